@@ -7,7 +7,7 @@ from torch import Tensor
 
 from rlbench.kernels.packing import Matrix
 from rlbench.kernels.program import Program
-from rlbench.kernels.sparse import NARROWEST, add_product
+from rlbench.kernels.sparse import NARROWEST, add_product, set_product
 
 
 def convolve(program: Program, result: Any, given: dict[str, Any]) -> bool:
@@ -32,9 +32,7 @@ def convolve(program: Program, result: Any, given: dict[str, Any]) -> bool:
 
     positions = Matrix(program.view(outputs.permute(0, 2, 3, 1)[None]), 3)
     if outputs is result:
-        bias = 0 if given["bias"] is None else given["bias"]
-        program.assign(positions.view, "{0}", bias)
-        add_product(program, positions, patches(image), filters(weight).transposed())
+        set_product(program, positions, patches(image), filters(weight).transposed(), given["bias"])
         return True
     of_image, of_weight, of_bias = result
     if of_image is not None:
@@ -45,8 +43,7 @@ def convolve(program: Program, result: Any, given: dict[str, Any]) -> bool:
         add_product(program, patches(of_image), positions, filters(weight))
     if of_weight is not None:
         sums = program.scratch(filters(weight).view.shape, torch.float32)
-        program.assign(sums, "0")
-        add_product(program, Matrix(sums), positions.transposed(), patches(image))
+        set_product(program, Matrix(sums), positions.transposed(), patches(image))
         program.assign(filters(of_weight).view, "{0}", sums)
     if of_bias is not None:
         program.assign(of_bias, "0")

@@ -15,6 +15,7 @@ TYPE_NAMES = {
     torch.bool: "uint8",
 }
 SHORTEST_VECTOR = 8
+LONG_COLUMN = 32
 MOST_ASSIGNMENTS = 24
 
 
@@ -33,6 +34,8 @@ def _may_join(first: Loop, second: Loop) -> bool:
     """Whether each position of `second` depends only on the same position of `first`."""
     if first.reduces or second.reduces or first.shape != second.shape:
         return False
+    if _is_scattered(first) != _is_scattered(second):
+        return False
     indices = {
         access.indices.buffer for access in (*first.reads(), *first.writes()) if access.indices
     }
@@ -45,6 +48,14 @@ def _may_join(first: Loop, second: Loop) -> bool:
         for other in (*user.reads(), *user.writes())
         if written.view.buffer is other.view.buffer
     )
+
+
+def _is_scattered(loop: Loop) -> bool:
+    """Whether it must go down columns, where it and any loop that joins it get no vectors."""
+    if len(loop.shape) < 2 or loop.shape[-1] >= SHORTEST_VECTOR or loop.shape[-2] < LONG_COLUMN:
+        return False
+    views = [access.view for access in (*loop.reads(), *loop.writes())]
+    return any(view.strides[-2] != view.strides[-1] * loop.shape[-1] for view in views)
 
 
 def lower(loop: Loop, needed: Set[Buffer]) -> Launch:

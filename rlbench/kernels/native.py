@@ -22,7 +22,7 @@ from numba.core.dispatcher import Dispatcher
 from numba.core.extending import _Intrinsic
 from numba.core.registry import cpu_target
 
-from rlbench.kernels import primitives
+from rlbench.kernels import lanes, primitives
 from rlbench.locations import cache_folder
 
 _HEADER = """\
@@ -56,13 +56,13 @@ def kernel_source(body: Iterable[str], *, imports: str = "", any_order: bool = F
 
 
 @cache
-def calling(kernel: Callable[..., int], *constants: int | Callable[..., Any]) -> str:
+def calling(kernel: Callable[..., int], *constants: int | str | Callable[..., Any]) -> str:
     """The source of a kernel that is `kernel(arguments, *constants)`."""
     functions = [item for item in (kernel, *constants) if callable(item)]
     imports = "".join(
         f"from {item.__module__} import {item.__name__}  # {_digest(item)}\n" for item in functions
     )
-    given = "".join(f", {item.__name__ if callable(item) else item}" for item in constants)
+    given = "".join(f", {item.__name__ if callable(item) else repr(item)}" for item in constants)
     return kernel_source([f"return {kernel.__name__}(arguments{given})"], imports=imports)
 
 
@@ -145,7 +145,7 @@ def _engine() -> Any:
 
 @cache
 def _toolchain() -> str:
-    shared = [_digest(function) for function in (_compile, primitives.fused)]
+    shared = [_digest(function) for function in (_compile, primitives.fused, lanes.evaluate)]
     return repr((numba.__version__, _processor(), shared))
 
 

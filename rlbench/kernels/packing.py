@@ -14,6 +14,10 @@ from rlbench.kernels.steps import Launch, View
 
 SQUARE = 8
 SCATTERED, BY_ROWS, BY_COLUMNS = range(3)
+_HALVES = ([0, 1, 2, 3, 8, 9, 10, 11], [4, 5, 6, 7, 12, 13, 14, 15])
+_SINGLES = ([0, 8, 1, 9, 4, 12, 5, 13], [2, 10, 3, 11, 6, 14, 7, 15])
+_WEAVES = (_HALVES, _SINGLES, _SINGLES)
+"""Three shuffles that transpose 8 by 8. Only the first crosses a vector's middle, which is slow."""
 
 
 class Matrix(NamedTuple):
@@ -101,20 +105,16 @@ def copy_square(
     _: Any, turned: Any, target: Any, step: Any, source: Any, table: Any, first: Any
 ) -> Any:
     """Copies the vectors at `source + table[first + i]` to rows, or if `turned` to columns."""
-    kind, half = ir.VectorType(ir.FloatType(), SQUARE), SQUARE // 2
-    weaves = [
-        ir.VectorType(ir.IntType(32), SQUARE)([i + j for i in lanes for j in (0, SQUARE)])
-        for lanes in (range(half), range(half, SQUARE))
-    ]
+    kind, mask = ir.VectorType(ir.FloatType(), SQUARE), ir.VectorType(ir.IntType(32), SQUARE)
 
     def build(_: Any, builder: Any, __: Any, values: Any) -> None:
         _, target, step, source, table, first = values
         entries = (builder.gep(table, [builder.add(first, first.type(i))]) for i in range(SQUARE))
         starts = (place(builder, kind, source, builder.load(entry)) for entry in entries)
         vectors = [builder.load(start, align=4) for start in starts]
-        for _ in range(3 * turned.literal_value):  # Three perfect shuffles transpose 8 by 8.
-            pairs = zip(vectors[:half], vectors[half:], strict=True)
-            vectors = [builder.shuffle_vector(*pair, weave) for pair in pairs for weave in weaves]
+        for weaves in _WEAVES if turned.literal_value else ():
+            pairs = zip(vectors[: SQUARE // 2], vectors[SQUARE // 2 :], strict=True)
+            vectors = [builder.shuffle_vector(*two, mask(one)) for two in pairs for one in weaves]
         for row, vector in enumerate(vectors):
             builder.store(vector, place(builder, kind, target, step, row), align=4)
 

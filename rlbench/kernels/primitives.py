@@ -115,7 +115,8 @@ def sequence(arguments: Pointer) -> int:
 @jit
 def tanh(x: float) -> Any:
     """A rational minimax fit on [-8, 8], within 5e-7 of tanh. Unlike libm's, it vectorises."""
-    x = select(x > float32(8), float32(8), select(x < float32(-8), float32(-8), x))
+    x = select(x > float32(8), float32(8), x)  # Apart, each is one instruction.
+    x = select(x < float32(-8), float32(-8), x)
     square = x * x
     above = multiply_add(square, 1.14751412e-05, 0.0029558103)
     above = multiply_add(square, multiply_add(square, above, 0.129303572), 1.0)

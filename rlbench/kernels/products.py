@@ -10,7 +10,7 @@ from torch import Tensor
 
 from rlbench.kernels.packing import Matrix, by_rows
 from rlbench.kernels.program import Program
-from rlbench.kernels.sparse import NARROWEST, add_product
+from rlbench.kernels.sparse import NARROWEST, set_product
 from rlbench.kernels.steps import Callback
 from rlbench.kernels.tiles import LANES, tiled_product
 
@@ -29,8 +29,7 @@ def multiply(program: Program, result: Tensor, given: dict[str, Any]) -> bool:
     )
     (batch, height, width), depth = out.shape, left.shape[2]
     if height * width * depth > LARGEST_TILED_PRODUCT and min(height, width, depth) >= NARROWEST:
-        program.assign(result, "{0}", added[0] if added else 0)
-        add_product(program, Matrix(out), Matrix(left), Matrix(right))
+        set_product(program, Matrix(out), Matrix(left), Matrix(right), added[0] if added else None)
     elif right.strides[2] != 1 and width * depth > 4096 * height:  # Not worth transposing.
         program.steps.append(Callback(_blas_product, (left, right, out)))
         if added:
@@ -39,7 +38,9 @@ def multiply(program: Program, result: Tensor, given: dict[str, Any]) -> bool:
         # A last layer's gradient is too narrow for vectors, but its transpose is not.
         turned = program.scratch((batch, width, height), out.dtype)
         zeros = program.view(torch.zeros(height)).broadcast(turned.shape)
-        program.steps += tiled_product(turned, right.along(_SWAPPED), left.along(_SWAPPED), zeros)
+        program.steps.append(
+            tiled_product(turned, right.along(_SWAPPED), left.along(_SWAPPED), zeros)
+        )
         program.assign(out, "{0}", turned.along(_SWAPPED))
     elif width == 1 and left.strides[2] == 1:
         program.assign(result, "{0}", added[0] if added else 0)
@@ -48,7 +49,7 @@ def multiply(program: Program, result: Tensor, given: dict[str, Any]) -> bool:
     else:
         start = program.view(added[0] if added else torch.zeros(width)).broadcast(out.shape)
         right, start = by_rows(program, right), by_rows(program, start)
-        program.steps += tiled_product(out, left, right, start)
+        program.steps.append(tiled_product(out, left, right, start))
     return True
 
 

@@ -98,6 +98,22 @@ class Launch:
 
 
 @dataclass
+class Product:
+    """A matrix product that overwrites `out`, and can pass each sum through an expression first."""
+
+    out: View
+    inputs: Sequence[View | int]
+    launches: Callable[["Product"], list[Launch]]
+    epilogue: str = "{0}"
+    """What to store, with `{0}` for the sum and `{1}` for the same element of `beside`."""
+    beside: View | None = None
+
+    @property
+    def arguments(self) -> list[View | int]:
+        return [self.out, self.beside or self.out, *self.inputs]
+
+
+@dataclass
 class Callback:
     """Work left to Python. `bind` takes the views as tensors and returns what to call."""
 
@@ -107,10 +123,17 @@ class Callback:
     """Set for a torch operation that involves this device alone."""
 
 
-Step = Loop | Launch | Callback
+Step = Loop | Product | Launch | Callback
 
 
 def touched(step: Step) -> list[Buffer]:
     if isinstance(step, Loop):
         return [access.view.buffer for access in (*step.reads(), *step.writes())]
     return [argument.buffer for argument in step.arguments if isinstance(argument, View)]
+
+
+def written(step: Step) -> list[Buffer]:
+    """Those that it may change."""
+    if isinstance(step, Loop):
+        return [access.view.buffer for access in step.writes()]
+    return [step.out.buffer] if isinstance(step, Product) else touched(step)

@@ -9,9 +9,20 @@ from typing import Any
 import torch
 
 from rlbench.kernels import loops, native
+from rlbench.kernels.epilogues import absorb
 from rlbench.kernels.graphs import Graph
 from rlbench.kernels.primitives import FAULTS, sequence
-from rlbench.kernels.steps import Buffer, Callback, Launch, Loop, Step, View, touched
+from rlbench.kernels.steps import (
+    Buffer,
+    Callback,
+    Launch,
+    Loop,
+    Product,
+    Step,
+    View,
+    touched,
+    written,
+)
 
 SEQUENCE: str = native.calling(sequence)
 
@@ -23,7 +34,7 @@ class Tape:
         for result in results:
             if result.buffer.memory is None:
                 result.buffer.memory = _allocate(result.buffer)
-        self._steps = _lowered(loops.fuse(_without_dead_loops(steps)))
+        self._steps = _lowered(loops.fuse(absorb(_without_dead_steps(steps))))
         _lend_memory(self._steps)
         sources = (step.source for step in self._steps if isinstance(step, Launch))
         kernels = native.load([SEQUENCE, *sources])
@@ -85,12 +96,12 @@ def _allocate(buffer: Buffer) -> torch.UntypedStorage:
     return torch.zeros(buffer.size, dtype=torch.uint8, device=buffer.device).untyped_storage()
 
 
-def _without_dead_loops(steps: Sequence[Step]) -> list[Step]:
+def _without_dead_steps(steps: Sequence[Step]) -> list[Step]:
     read: set[Buffer] = set()
     kept = []
     for step in reversed(steps):
-        written = [access.view.buffer for access in step.writes()] if isinstance(step, Loop) else []
-        if not written or any(one.memory is not None or one in read for one in written):
+        wanted = (one.memory is not None or one in read for one in written(step))
+        if not isinstance(step, Loop | Product) or any(wanted):
             read.update(touched(step))
             kept.append(step)
     return kept[::-1]
@@ -98,13 +109,12 @@ def _without_dead_loops(steps: Sequence[Step]) -> list[Step]:
 
 def _lowered(steps: Sequence[Step]) -> list[Launch | Callback]:
     read: set[Buffer] = set()
-    lowered = []
+    lowered: list[Launch | Callback] = []
     for step in reversed(steps):
         if isinstance(step, Loop):
-            running = {access.view.buffer for access in step.writes()} if step.reduces else set()
-            step = loops.lower(step, read | running)
+            step = loops.lower(step, read | {*written(step)} if step.reduces else read)
         read.update(touched(step))
-        lowered.append(step)
+        lowered += step.launches(step)[::-1] if isinstance(step, Product) else [step]
     return lowered[::-1]
 
 

@@ -6,33 +6,39 @@ from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 
+from rlbench.kernels.lanes import evaluate
 from rlbench.kernels.native import calling
 from rlbench.kernels.primitives import Pointer, fused, inline, instruction, place, splat
-from rlbench.kernels.steps import Launch, View
+from rlbench.kernels.steps import Launch, Product, View
 
 LANES = 16 if binding.get_host_cpu_features().get("avx512f") else 8
 ACCUMULATORS = 12
 """Vector registers that hold sums. AVX2 has 16, and the rest hold the factors."""
 
 
-def tiled_product(out: View, left: View, right: View, start: View) -> list[Launch]:
+def tiled_product(out: View, left: View, right: View, start: View) -> Product:
     """`out = start + left @ right`, all (batch, rows, columns).
 
     The columns of all but `left` must be adjacent in memory. Each element is summed in order, so
     its bits do not depend on the batch or on the tile that it falls in.
     """
-    height, width = out.shape[1:]
+    return Product(out, (left, right, start), _launches)
+
+
+def _launches(product: Product) -> list[Launch]:
+    height, width = product.out.shape[1:]
     rows = min(height, 6 if width >= 2 * LANES else 8)
     # Tiles of 4 rows can make up an even height exactly, where overlapping would waste 2 to 4.
     rest = {2: 8, 4: 4}.get(height % 6, 0) if rows == 6 < height else 0
     parts = ((0, height - rest, rows), (height - rest, rest, 4))
-    return [_rows_of((out, left, right, start), *part) for part in parts if part[1]]
+    return [_rows_of(product, *part) for part in parts if part[1]]
 
 
-def _rows_of(matrices: tuple[View, ...], top: int, height: int, rows: int) -> Launch:
-    out, left, right, start = matrices
-    out, left, start = (
-        view._replace(offset=view.offset + top * view.strides[1]) for view in (out, left, start)
+def _rows_of(product: Product, top: int, height: int, rows: int) -> Launch:
+    out, beside, left, right, start = (one for one in product.arguments if isinstance(one, View))
+    out, beside, left, start = (
+        view._replace(offset=view.offset + top * view.strides[1])
+        for view in (out, beside, left, start)
     )
     batch, _, width = out.shape
     columns = width if width < LANES else LANES
@@ -41,14 +47,15 @@ def _rows_of(matrices: tuple[View, ...], top: int, height: int, rows: int) -> La
     arguments: list[View | int] = [batch, height, width, left.shape[2], 4 * left.strides[2]]
     for view in (out, left, right, start):
         arguments += [view, 4 * view.strides[0], 4 * view.strides[1]]
-    return Launch(calling(tiles, rows, columns), arguments)
+    return Launch(calling(tiles, rows, columns, product.epilogue), [*arguments, beside])
 
 
 @inline
-def tiles(arguments: Pointer, rows: int, columns: int) -> int:
+def tiles(arguments: Pointer, rows: int, columns: int, epilogue: str) -> int:
     """Covers the result with tiles. The last ones overlap their neighbours instead of shrinking."""
     height, width, depth, left_step = arguments[1], arguments[2], arguments[3], arguments[4]
     strides = (arguments[7], arguments[10], arguments[13], arguments[16], left_step)
+    gap = arguments[17] - arguments[5]
     for batch in range(arguments[0]):
         for column in range(0, width, columns):
             across = 4 * min(column, width - columns)
@@ -58,17 +65,19 @@ def tiles(arguments: Pointer, rows: int, columns: int) -> int:
                 left = arguments[8] + batch * arguments[9] + down * strides[1]
                 right = arguments[11] + batch * arguments[12] + across
                 start = arguments[14] + batch * arguments[15] + down * strides[3] + across
-                tile(rows, columns, depth, (out, left, right, start), strides)
+                tile(rows, columns, depth, (out, left, right, start, out + gap), strides, epilogue)
     return 0
 
 
 @instruction
-def tile(_: Any, rows: Any, columns: Any, depth: Any, corners: Any, strides: Any) -> Any:
+def tile(
+    _: Any, rows: Any, columns: Any, depth: Any, corners: Any, strides: Any, epilogue: Any
+) -> Any:
     """One block of the product, summed in vector registers, which numba's loops cannot ask for."""
     vector = ir.VectorType(ir.FloatType(), columns.literal_value)
 
     def build(_: Any, builder: Any, __: Any, values: Any) -> None:
-        out, left, right, start = cgutils.unpack_tuple(builder, values[3])
+        out, left, right, start, beside = cgutils.unpack_tuple(builder, values[3])
         out_row, left_row, right_row, start_row, left_step = cgutils.unpack_tuple(
             builder, values[4]
         )
@@ -82,7 +91,22 @@ def tile(_: Any, rows: Any, columns: Any, depth: Any, corners: Any, strides: Any
                 scalar = builder.load(place(builder, vector.element, column, left_row, row))
                 spread = splat(builder, scalar, vector)
                 builder.store(fused(builder, spread, factors, builder.load(total)), total)
-        for row, total in enumerate(sums):
-            builder.store(builder.load(total), place(builder, vector, out, out_row, row), align=4)
+        store_rows(builder, sums, out, out_row, beside, epilogue.literal_value)
 
-    return types.none(rows, columns, types.int64, corners, strides), build
+    return types.none(rows, columns, types.int64, corners, strides, epilogue), build
+
+
+def store_rows(
+    builder: Any, sums: list[Any], out: Any, step: Any, beside: Any, epilogue: str
+) -> None:
+    """IR that stores the sums: through the epilogue, unless the address `beside` is zero."""
+    with builder.if_else(cgutils.is_true(builder, beside)) as branches:
+        for branch, expression in zip(branches, (epilogue, "{0}"), strict=True):
+            with branch:
+                for row, total in enumerate(map(builder.load, sums)):
+                    inputs = [total]
+                    if "{1}" in expression:
+                        other = place(builder, total.type, beside, step, row)
+                        inputs.append(builder.load(other, align=4))
+                    result = evaluate(builder, expression, *inputs)
+                    builder.store(result, place(builder, total.type, out, step, row), align=4)

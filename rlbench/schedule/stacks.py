@@ -1,5 +1,6 @@
 """Deals runs into jobs."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -10,7 +11,7 @@ LARGEST_STACK = 16
 STACK_MEMORY = 64 * 2**20
 """Bytes. Runs that are larger spend their time in arithmetic, which stacking does not save."""
 JOBS_PER_WORKER = 4
-"""At least so many, so that no worker waits long for the last one."""
+"""At least so many, and smaller ones at the end, so that no worker waits long for the last."""
 LARGEST_GPU_STACK = 200
 """Each run holds a lock file open, and a process may have as few as 256."""
 GPU_SHARE = 0.6
@@ -32,12 +33,15 @@ def deal(
         room, largest = STACK_MEMORY, min(total // (workers * JOBS_PER_WORKER), LARGEST_STACK)
     else:
         room, largest = int(GPU_SHARE * gpu_memory), LARGEST_GPU_STACK
-    jobs = []
+    tapers, jobs, remaining = options.device == "cpu" and workers > 1, [], total
     for group in groups:
         fitting = min(largest, room // max(1, group.memory)) if group.stackable else 1
-        size = stack_size or max(1, fitting)
-        for start in range(0, len(group.runs), size):
-            jobs.append(Job(replace(group, runs=group.runs[start : start + size]), options))
+        start = 0
+        while start < len(group.runs):
+            share = math.ceil(remaining / (2 * workers)) if tapers else remaining
+            runs = group.runs[start : start + (stack_size or max(1, min(fitting, share)))]
+            jobs.append(Job(replace(group, runs=runs), options))
+            start, remaining = start + len(runs), remaining - len(runs)
     return _balanced(jobs, workers)
 
 
@@ -47,9 +51,11 @@ def _balanced(jobs: list[Job], workers: int) -> list[Job]:
     A job that pauses goes to the back of the queue. Nine jobs on two workers then take four and a
     half rounds, not five.
     """
-    left = len(jobs) % workers
+    sizes = [len(job.group.runs) for job in jobs]
+    smallest = min(sizes, default=1)
+    left = sum(size // smallest for size in sizes) % workers
     if len(jobs) < workers or 2 * left > workers:
         return jobs
-    halved = [job for job in jobs if job.group.pausable][:left]
+    halved = [job for job in jobs if job.group.pausable and len(job.group.runs) == smallest][:left]
     whole = [job for job in jobs if job not in halved]
     return [replace(job, pause_at=0.5) for job in halved] + whole

@@ -37,6 +37,8 @@ def write_video(
 
         def capture(env: Any) -> bool:
             nonlocal frames
+            if not (frames or "render_mode" in policy.task.env_args):  # The policy may see them.
+                _plain_pictures(env.unwrapped)
             picture = np.asarray(env.render(), np.uint8)
             height, width = (size // 2 * 2 for size in picture.shape[:2])  # H.264 needs even sizes.
             if not frames:
@@ -51,6 +53,13 @@ def write_video(
         played = policy.evaluate(episodes, seed, "rgb_array", capture)
         video.mux(video.streams.video[0].encode())
     return played
+
+
+def _plain_pictures(env: Any) -> None:
+    """MuJoCo's shadows and smooth edges take seven times as long as the rest, without a GPU."""
+    model: Any = getattr(env, "model", None)
+    if hasattr(model, "light_castshadow"):
+        model.light_castshadow[:] = model.vis.quality.offsamples = 0
 
 
 def show(policy: Policy, episodes: int, seed: int | None, fps: int | None) -> list[Episode]:

@@ -47,7 +47,7 @@ def test_any_shape_layout_and_density_gives_the_product(height, depth, width, de
 def test_skipping_zeros_changes_no_bit():
     left, right, start = numbers(1, 64, 150).relu(), numbers(1, 150, 64), numbers(1, 64, 64)
     dense, program = torch.zeros(1, 64, 64), Program()
-    Tape(tiled_product(*map(program.view, (dense, left, right, start))))()
+    Tape([tiled_product(*map(program.view, (dense, left, right, start)))])()
     assert torch.equal(product(start, left, right), dense)
 
 
