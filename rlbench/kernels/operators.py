@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from rlbench.kernels.products import multiply
+from rlbench.kernels.products import multiply, sum_rows
 from rlbench.kernels.program import Program
 from rlbench.kernels.steps import Access, Loop
 
@@ -111,6 +111,8 @@ def _reduce(program: Program, name: str, out: Tensor, source: Tensor, dim: Any) 
     kept = [1 if axis in axes else size for axis, size in enumerate(source.shape)]
     if name != "sum" and (not source.is_floating_point() or (name == "argmax" and len(axes) > 1)):
         return False
+    if name == "sum" and axes == {1} and sum_rows(program, out.view(kept), source):
+        return True
     total = program.view(out.view(kept)).broadcast(source.shape)
     if name == "argmax":
         best = program.scratch(kept, source.dtype)

@@ -53,6 +53,19 @@ def multiply(program: Program, result: Tensor, given: dict[str, Any]) -> bool:
     return True
 
 
+def sum_rows(program: Program, out: Tensor, rows: Tensor) -> bool:
+    """Adds a bias's gradient as a product with ones, which keeps the sums in registers."""
+    if rows.dim() != 3 or {out.dtype, rows.dtype} != {torch.float32} or rows.stride(2) != 1:
+        return False
+    (batch, depth, width), total = rows.shape, program.view(out)
+    if min(depth, width) < NARROWEST or total.strides[2] != 1:
+        return False
+    ones = program.view(torch.ones(1)).broadcast((batch, 1, depth))
+    zeros = program.view(torch.zeros(width)).broadcast(total.shape)
+    program.steps.append(tiled_product(total, ones, program.view(rows), zeros))
+    return True
+
+
 def _blas_product(*tensors: Tensor) -> Callable[[], Any]:
     # NumPy's BLAS is up to twice as fast as torch's on AMD processors.
     return partial(np.matmul, *(tensor.numpy() for tensor in tensors))

@@ -135,13 +135,13 @@ def blocks(arguments: Pointer, width: int, epilogue: str) -> int:
                     for row in range(0, tiled, TILE_ROWS):
                         for part in range(0, 4 * width, 4 * TILE_COLUMNS):
                             sums, factors = out + out_rows[top + row] + part, left + 4 * DEPTH * row
-                            start, beside = select(begins, bias + part, sums), ends * (sums + gap)
-                            corners = (sums, factors, right + part, start, beside)
+                            start = select(begins, bias + part, sums)
+                            corners = (sums, factors, right + part, start, sums + gap, ends)
                             tile(TILE_ROWS, TILE_COLUMNS, deep, corners, strides, epilogue)
                     for row in range(tiled, rows):
                         sums = out + out_rows[top + row]
-                        start, beside = select(begins, bias, sums), ends * (sums + gap)
-                        corners = (sums, places[row], right, start, beside)
+                        start = select(begins, bias, sums)
+                        corners = (sums, places[row], right, start, sums + gap, ends)
                         add_row(width, corners, masks[row], epilogue)
     return 0
 
@@ -168,10 +168,8 @@ def add_row(_: Any, width: Any, corners: Any, mask: Any, epilogue: Any) -> Any:
     kind = ir.VectorType(ir.FloatType(), width.literal_value)
 
     def build(_: Any, builder: Any, __: Any, values: Any) -> None:
-        (out, left, right, start, beside), mask = (
-            cgutils.unpack_tuple(builder, values[1]),
-            values[2],
-        )
+        _, left, right, start, *_ = cgutils.unpack_tuple(builder, values[1])
+        mask = values[2]
         start = builder.inttoptr(start, kind.as_pointer())
         total = cgutils.alloca_once_value(builder, builder.load(start, align=4))
         remaining = cgutils.alloca_once_value(builder, mask)
@@ -187,6 +185,6 @@ def add_row(_: Any, width: Any, corners: Any, mask: Any, epilogue: Any) -> Any:
         builder.store(bits, remaining)
         builder.cbranch(cgutils.is_true(builder, bits), body, end)
         builder.position_at_end(end)
-        store_rows(builder, [total], out, out.type(0), beside, epilogue.literal_value)
+        store_rows(builder, [total], values[1], mask.type(0), epilogue.literal_value)
 
     return types.none(width, corners, int64, epilogue), build

@@ -65,7 +65,8 @@ def tiles(arguments: Pointer, rows: int, columns: int, epilogue: str) -> int:
                 left = arguments[8] + batch * arguments[9] + down * strides[1]
                 right = arguments[11] + batch * arguments[12] + across
                 start = arguments[14] + batch * arguments[15] + down * strides[3] + across
-                tile(rows, columns, depth, (out, left, right, start, out + gap), strides, epilogue)
+                corners = (out, left, right, start, out + gap, True)
+                tile(rows, columns, depth, corners, strides, epilogue)
     return 0
 
 
@@ -73,11 +74,14 @@ def tiles(arguments: Pointer, rows: int, columns: int, epilogue: str) -> int:
 def tile(
     _: Any, rows: Any, columns: Any, depth: Any, corners: Any, strides: Any, epilogue: Any
 ) -> Any:
-    """One block of the product, summed in vector registers, which numba's loops cannot ask for."""
+    """One block of the product, summed in vector registers, which numba's loops cannot ask for.
+
+    `corners` has the addresses of out, left, right, start and beside, then `complete`.
+    """
     vector = ir.VectorType(ir.FloatType(), columns.literal_value)
 
     def build(_: Any, builder: Any, __: Any, values: Any) -> None:
-        out, left, right, start, beside = cgutils.unpack_tuple(builder, values[3])
+        _, left, right, start, *_ = cgutils.unpack_tuple(builder, values[3])
         out_row, left_row, right_row, start_row, left_step = cgutils.unpack_tuple(
             builder, values[4]
         )
@@ -91,16 +95,15 @@ def tile(
                 scalar = builder.load(place(builder, vector.element, column, left_row, row))
                 spread = splat(builder, scalar, vector)
                 builder.store(fused(builder, spread, factors, builder.load(total)), total)
-        store_rows(builder, sums, out, out_row, beside, epilogue.literal_value)
+        store_rows(builder, sums, values[3], out_row, epilogue.literal_value)
 
     return types.none(rows, columns, types.int64, corners, strides, epilogue), build
 
 
-def store_rows(
-    builder: Any, sums: list[Any], out: Any, step: Any, beside: Any, epilogue: str
-) -> None:
-    """IR that stores the sums: through the epilogue, unless the address `beside` is zero."""
-    with builder.if_else(cgutils.is_true(builder, beside)) as branches:
+def store_rows(builder: Any, sums: list[Any], corners: Any, step: Any, epilogue: str) -> None:
+    """IR that stores the sums: through the epilogue, if they are complete."""
+    out, *_, beside, complete = cgutils.unpack_tuple(builder, corners)
+    with builder.if_else(complete) as branches:
         for branch, expression in zip(branches, (epilogue, "{0}"), strict=True):
             with branch:
                 for row, total in enumerate(map(builder.load, sums)):

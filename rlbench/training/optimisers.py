@@ -7,6 +7,9 @@ from torch import Tensor, nn
 
 from rlbench.training.stack import Stack
 
+Mask = Tensor | None
+"""The runs that take a step, or None for all."""
+
 
 class SGD:
     """Plain gradient descent, and the base of the others."""
@@ -50,11 +53,12 @@ class SGD:
         with torch.no_grad():
             self._stack.broken += 0 * loss
             gradient = torch.cat([part.reshape(len(loss), -1) for part in gradients], dim=1)
+            mask = None if active is None else active.unsqueeze(1)
+            scales = self._scales(mask)  # First, so that clipping and the change share one loop.
             if self._max_gradient_norm is not None:
                 norm = gradient.square().sum(1, keepdim=True).sqrt()
                 gradient = gradient * (self._max_gradient_norm / (norm + 1e-6)).clamp(max=1)
-            mask = None if active is None else active.unsqueeze(1)
-            change = self._change(gradient, mask)
+            change = self._change(gradient, mask, *scales)
             change = change if mask is None else torch.where(mask, change, 0)
             for weight, part in zip(self._weights, change.split(list(self._sizes), 1), strict=True):
                 weight.data.sub_(part.view(weight.shape))
@@ -62,11 +66,15 @@ class SGD:
     def _start(self, stack: Stack, size: int) -> None:
         """Makes the state for `size` weights a run."""
 
-    def _change(self, gradient: Tensor, mask: Tensor | None) -> Tensor:
-        return self.learning_rate * gradient
+    def _scales(self, mask: Mask) -> tuple[Tensor, Tensor | float]:
+        """This step's size, and the floor under what the gradient is divided by."""
+        return self.learning_rate, self._epsilon
+
+    def _change(self, gradient: Tensor, mask: Mask, rate: Tensor, floor: Tensor | float) -> Tensor:
+        return rate * gradient
 
 
-def _set(state: Tensor, value: Tensor, mask: Tensor | None) -> None:
+def _set(state: Tensor, value: Tensor, mask: Mask) -> None:
     state.copy_(value if mask is None else torch.where(mask, value, state))
 
 
@@ -80,14 +88,14 @@ class Adam(SGD):
             stack.zeros(1, dtype=torch.float64) for _ in range(2)
         )
 
-    def _change(self, gradient: Tensor, mask: Tensor | None) -> Tensor:
+    def _scales(self, mask: Mask) -> tuple[Tensor, Tensor | float]:
         _set(self._mean_weight, 0.9 * self._mean_weight + 0.1, mask)
         _set(self._square_weight, 0.999 * self._square_weight + 0.001, mask)
         root = self._square_weight.sqrt()
-        rate, floor = (
-            (self.learning_rate * root / self._mean_weight).float(),
-            (self._epsilon * root).float(),
-        )
+        rate = self.learning_rate * root / self._mean_weight
+        return rate.float(), (self._epsilon * root).float()
+
+    def _change(self, gradient: Tensor, mask: Mask, rate: Tensor, floor: Tensor | float) -> Tensor:
         _set(self._means, self._means.lerp(gradient, 0.1), mask)
         _set(self._squares, self._squares.lerp(gradient.square(), 0.001), mask)
         return rate * self._means / (self._squares.sqrt() + floor)
@@ -99,6 +107,6 @@ class RMSprop(SGD):
     def _start(self, stack: Stack, size: int) -> None:
         self._squares = stack.zeros(size)
 
-    def _change(self, gradient: Tensor, mask: Tensor | None) -> Tensor:
+    def _change(self, gradient: Tensor, mask: Mask, rate: Tensor, floor: Tensor | float) -> Tensor:
         _set(self._squares, self._squares.lerp(gradient.square(), 0.01), mask)
-        return self.learning_rate * gradient / (self._squares.sqrt() + self._epsilon)
+        return rate * gradient / (self._squares.sqrt() + floor)
