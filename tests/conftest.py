@@ -3,6 +3,8 @@ import os
 import pytest
 from hypothesis import settings
 
+from rlbench.store.folder import Store
+
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Tests run in parallel.
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -11,6 +13,11 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def _no_ambient_store(monkeypatch):
     monkeypatch.delenv("RLBENCH_RESULTS", raising=False)
+
+
+@pytest.fixture
+def store(tmp_path):
+    return Store(tmp_path / "results")
 
 
 @pytest.fixture

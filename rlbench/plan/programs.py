@@ -15,8 +15,8 @@ from rlbench.notation import show_value
 from rlbench.plan.definitions import expand
 from rlbench.plan.planner import MOST_RUNS, Group
 from rlbench.store.record import Run, digest
+from rlbench.store.versions import PROGRAM_ORIGIN
 
-ORIGIN = "command"
 OWN_BUDGET = 0
 """Stands for the budget of a program that is told none, until its logs show it."""
 
@@ -69,7 +69,7 @@ def plan_program(words: list[str], options: Mapping[str, Any]) -> list[Group]:
             Run(
                 *(request.label, name, code, config, request.env_id, {}, seed, steps),
                 code=code,
-                origin=ORIGIN,
+                origin=PROGRAM_ORIGIN,
                 provenance={"settings": settings, "packages": {}},
             )
             for seed in request.seeds

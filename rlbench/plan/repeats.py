@@ -18,10 +18,11 @@ from rlbench.catalog.fields import shipped_algorithms
 from rlbench.catalog.source import MOST_FILES, Capture, Source
 from rlbench.errors import UserError
 from rlbench.plan.planner import Group, plan
-from rlbench.plan.programs import ORIGIN, present_fingerprint, program_group, split_command
+from rlbench.plan.programs import present_fingerprint, program_group, split_command
 from rlbench.plan.request import Request
 from rlbench.store.folder import SOURCE, Store, slug
 from rlbench.store.record import Run, Status
+from rlbench.store.versions import PROGRAM_ORIGIN
 
 _MODULE_FILE = re.compile(r"(?:\w+/)*\w+\.py")
 
@@ -39,7 +40,7 @@ class Repeater:
         Raises `UserError` with the reason if they cannot be trained here.
         """
         first = runs[0]
-        if first.origin == ORIGIN:
+        if first.origin == PROGRAM_ORIGIN:
             return self._program(label, runs), "its command, whose packages are not on record"
         if first.origin != Run.origin:
             raise UserError(f"It was imported from a log ({first.origin}), which holds no code.")

@@ -9,7 +9,8 @@ from rlbench.notation import show_steps, show_value, with_settings
 from rlbench.store.record import COMPLETE, Run, digest
 
 ENVIRONMENT_STEPS = Run.step_unit
-OWN_ORIGINS = (Run.origin, "command")
+PROGRAM_ORIGIN = "command"
+OWN_ORIGINS = (Run.origin, PROGRAM_ORIGIN)
 """Those of runs that `rlbench run` made. Any other is the format of an imported log."""
 
 

@@ -17,7 +17,7 @@ from rlbench.exchange.budgets import MOST_SLACK
 from rlbench.exchange.discovery import folder_tables
 from rlbench.plan import provenance
 from rlbench.plan.planner import Group
-from rlbench.plan.programs import ORIGIN, OWN_BUDGET, arguments, present_fingerprint
+from rlbench.plan.programs import OWN_BUDGET, arguments, present_fingerprint
 from rlbench.schedule.claims import claimed, holding
 from rlbench.schedule.jobs import Emit, Ended, Job, Note, Progress
 from rlbench.schedule.local import ending
@@ -26,6 +26,7 @@ from rlbench.store.columns import Columns
 from rlbench.store.folder import EPISODES, EVALUATIONS, LOG, Store
 from rlbench.store.record import COMPLETE, Run, Status
 from rlbench.store.summary import RETURN, summarise
+from rlbench.store.versions import PROGRAM_ORIGIN
 
 FUNCTION = f"{__name__}:execute"
 OUT = "out"
@@ -131,7 +132,7 @@ def with_budgets(groups: list[Group], store: Store, *, move: bool) -> list[Group
         return groups
     stored: dict[tuple[str, str], list[Run]] = {}
     for run in store.runs():
-        if run.origin == ORIGIN:
+        if run.origin == PROGRAM_ORIGIN:
             stored.setdefault((run.label, replace(run, steps=OWN_BUDGET).setup), []).append(run)
     budgeted = []
     for group in groups:

@@ -16,7 +16,6 @@ from rlbench.notation import Seeds
 from rlbench.plan.arguments import require_positive
 from rlbench.plan.definitions import is_benchmark, shipped_benchmarks
 from rlbench.plan.planner import Group
-from rlbench.plan.programs import ORIGIN
 from rlbench.plan.repeats import Repeater
 from rlbench.report.formats import one_line
 from rlbench.report.reproduction import Reproduction
@@ -27,7 +26,7 @@ from rlbench.schedule.stacks import deal
 from rlbench.store.folder import RECORD, Store, read_record
 from rlbench.store.record import COMPLETE, Run, Status
 from rlbench.store.selection import Selection
-from rlbench.store.versions import OWN_ORIGINS, Version, versions
+from rlbench.store.versions import OWN_ORIGINS, PROGRAM_ORIGIN, Version, versions
 from rlbench.workflows.programs import FUNCTION
 from rlbench.workflows.progress import Display
 from rlbench.workflows.reading import stored_runs
@@ -184,7 +183,7 @@ def _train(
     own, programs = defaultdict(list), list[Job]()
     for _, group, compiled in batches:
         options = Options(scratch.root, compiled=compiled)
-        if group.runs[0].origin == ORIGIN:
+        if group.runs[0].origin == PROGRAM_ORIGIN:
             programs += (Job(replace(group, runs=[run]), options, FUNCTION) for run in group.runs)
         else:
             own[options].append(group)

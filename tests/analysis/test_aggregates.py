@@ -13,17 +13,11 @@ from rlbench.analysis.flips import _swapped, flips
 from rlbench.analysis.references import References
 from rlbench.errors import UserError
 from rlbench.plan.suites import suites
-from rlbench.store.folder import Store
 from rlbench.store.record import Status
 from rlbench.store.versions import versions
 from tests.runs import add_cell, add_run
 
 DIAMOND = Path(__file__).parents[3] / "shared/samples/score_matrix/results/data/DIAMOND.json"
-
-
-@pytest.fixture
-def store(tmp_path):
-    return Store(tmp_path / "results")
 
 
 @pytest.fixture

@@ -121,6 +121,11 @@ def test_a_layer_and_its_gradients(height, depth, width):
     same(function, numbers(2, height, width, seed=1), tolerance=1e-3)
 
 
+@pytest.mark.parametrize("shape", [(2, 32, 32), (1, 100, 77), (3, 33, 256)])
+def test_a_sum_of_many_rows(shape):
+    same(lambda x: (x.sum(1), x.sum(1, keepdim=True).tanh(), x.mT.sum(1)), numbers(*shape))
+
+
 def test_an_index_out_of_range_raises():
     compiled = Compiled(lambda x, index: x.gather(0, index))
     compiled(numbers(3), torch.tensor([2]))

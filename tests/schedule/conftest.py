@@ -4,7 +4,6 @@ import pytest
 
 import rlbench
 from rlbench.schedule.local import LocalExecutor
-from rlbench.store.folder import Store
 
 
 class Lasting(LocalExecutor):
@@ -26,8 +25,3 @@ def train(executor, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys.modules[run.__module__], "LocalExecutor", lambda *_, **__: executor)
     return lambda *arguments, **options: run(*arguments, **{"eval_episodes": 1} | options)
-
-
-@pytest.fixture
-def store(tmp_path):
-    return Store(tmp_path / "results")

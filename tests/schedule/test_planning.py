@@ -39,6 +39,16 @@ def test_each_run_is_dealt_once_and_only_with_its_own_kind(kinds, workers, size)
         assert job.group.pausable or job.pause_at is None
 
 
+def test_the_last_stacks_are_small_so_that_workers_end_together():
+    groups = [group(name, 50, stackable=True, pausable=True) for name in "abc"]
+    sizes = [len(job.group.runs) for job in deal(groups, OPTIONS, 2, None)]
+    loads = [0, 0]
+    for size in sizes:
+        loads[loads.index(min(loads))] += size
+    assert sizes[0] == 16
+    assert loads == [75, 75]
+
+
 def test_a_gpu_takes_as_many_seeds_as_fit():
     seeds = group("sac", 100, stackable=True, memory=10**8)
     jobs = deal([seeds], replace(OPTIONS, device="cuda"), 1, None, 10**10)

@@ -3,10 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rlbench.errors import UserError
-from rlbench.plan.programs import ORIGIN
 from rlbench.store.record import Status
 from rlbench.store.selection import Selection
-from rlbench.store.versions import versions
+from rlbench.store.versions import PROGRAM_ORIGIN, versions
 from rlbench.workflows.select import selection
 from tests.runs import make_run
 
@@ -101,7 +100,7 @@ def test_versions_never_pool_setups_and_each_can_be_named(runs):
 def test_an_imported_log_never_shares_a_column_with_runs_trained_later():
     logs = [make_run(env_id=env, origin="tensorboard") for env in ("Ant-v5", "CartPole-v1")]
     assert {name for name, _ in names(logs)} == {"ppo"}
-    for trained in (NEW, make_run(fingerprint="abd222", origin=ORIGIN)):
+    for trained in (NEW, make_run(fingerprint="abd222", origin=PROGRAM_ORIGIN)):
         assert Selection(labels=("ppo",)).apply([*logs, trained]) == [trained]
         assert Selection(labels=("ppo[log=tensorboard]",)).apply([*logs, trained]) == logs
 

@@ -19,11 +19,6 @@ from tests.runs import add_run, make_run
 DONE, FAILED = Status.FINISHED, Status.FAILED
 
 
-@pytest.fixture
-def store(tmp_path):
-    return Store(tmp_path / "results")
-
-
 def add_version(store, number, *statuses, **fields):
     """A later `number` is a newer version."""
     marks = {"fingerprint": f"{number}" * 12, "requested": f"2025-01-0{number}"}

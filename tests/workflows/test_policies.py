@@ -1,3 +1,5 @@
+from ctypes.util import find_library
+
 import pytest
 
 import rlbench
@@ -20,3 +22,17 @@ def test_versions_and_thresholds_are_told_apart(tmp_path):
     with pytest.raises(rlbench.UserError, match="Choose one") as refusal:
         rlbench.load_policy("ppo", results=tmp_path)
     assert f"(1k, to reach 5): {store.folder(stopped)}" in str(refusal.value)
+
+
+@pytest.mark.skipif(not find_library("EGL"), reason="It needs libEGL.")
+def test_a_mujoco_video_shows_the_first_episode_of_the_final_evaluation(cli, store, tmp_path):
+    import av
+
+    cli("run", "random", "--envs", "Hopper-v5", "--steps", 100, "--seeds", 1)
+    shown = cli("watch", "random", "--video", "play.mp4").stdout
+    first = rlbench.load(store.root).evaluations.iloc[0]
+    assert f"return {first['return']:g} in {first['length']} steps" in shown
+    with av.open(tmp_path / "play.mp4") as video:
+        pictures = [frame.to_ndarray(format="rgb24") for frame in video.decode()]
+    assert len(pictures) == first["length"] + 1
+    assert (pictures[0] != pictures[-1]).any()

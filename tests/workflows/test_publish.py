@@ -14,11 +14,6 @@ from tests.runs import add_cell, add_run, make_run
 
 
 @pytest.fixture
-def store(tmp_path):
-    return Store(tmp_path / "results")
-
-
-@pytest.fixture
 def public(tmp_path):
     return Store(tmp_path / "reports/runs")
 

@@ -15,11 +15,6 @@ from rlbench.workflows.table import render_runs, table
 from tests.runs import add_cell, add_run
 
 
-@pytest.fixture
-def store(tmp_path):
-    return Store(tmp_path / "results")
-
-
 def records(store, *keys, scoring=None, chosen=None, **views):
     text = table(store, chosen or Selection(), scoring or Scoring(), "json", **views)
     return [tuple(record[key] for key in keys) for record in json.loads(text)]
