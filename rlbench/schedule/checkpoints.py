@@ -8,11 +8,11 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
 
 from rlbench.schedule.history import History
 from rlbench.store.folder import atomically
 from rlbench.training.stack import Stack
+from rlbench.training.tensor_files import write_tensors
 
 
 @dataclass(frozen=True)
@@ -38,10 +38,7 @@ def write_checkpoint(path: Path, stack: Stack, run: int, history: History, heade
     # safetensors refuses views of one storage, but sees none through NumPy. Nothing is copied.
     tensors = {name: torch.from_numpy(part.contiguous().numpy()) for name, part in tensors.items()}
     with atomically(path) as partial:
-        try:
-            save_file(tensors, partial, {"header": json.dumps(asdict(header))})
-        except SafetensorError as error:
-            raise OSError(str(error).rpartition("error: ")[2]) from error
+        write_tensors(partial, tensors, {"header": json.dumps(asdict(header))})
         with partial.open("rb") as file:
             os.fsync(file.fileno())  # Or a power cut could leave the new name on no data.
 

@@ -9,7 +9,6 @@ from typing import Any, Self
 import msgspec
 import numpy as np
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from rlbench.envs.descriptions import describe_space, rebuild_space
@@ -23,6 +22,7 @@ from rlbench.training.environment import open_env
 from rlbench.training.evaluation import Greedy, play
 from rlbench.training.normalisers import Normaliser
 from rlbench.training.stack import Stack
+from rlbench.training.tensor_files import write_tensors
 
 POLICY_FORMAT = 1
 _TRUST = "If you trust their code, pass --trust-code (in Python, trust_code=True)."
@@ -50,7 +50,7 @@ def save_policy(path: Path, stack: Stack, run: int, codec: Codec) -> None:
     with suppress(CustomCodeError):
         header["network"] = describe(stack.policy)
     weights = {name: weight.cpu().clone() for name, weight in policy_weights(stack, run).items()}
-    save_file(weights, path, {"rlbench": json.dumps(header)})
+    write_tensors(path, weights, {"rlbench": json.dumps(header)})
 
 
 def read_header(path: str | Path) -> dict[str, Any]:

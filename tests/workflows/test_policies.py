@@ -1,3 +1,4 @@
+import os
 from ctypes.util import find_library
 
 import pytest
@@ -36,3 +37,13 @@ def test_a_mujoco_video_shows_the_first_episode_of_the_final_evaluation(cli, sto
         pictures = [frame.to_ndarray(format="rgb24") for frame in video.decode()]
     assert len(pictures) == first["length"] + 1
     assert (pictures[0] != pictures[-1]).any()
+
+
+def test_whoever_may_read_a_run_may_read_its_policy(cli, store):
+    before = os.umask(0o002)
+    try:
+        cli("run", "random", "--envs", "CartPole-v1", "--steps", 100, "--seeds", 1)
+    finally:
+        os.umask(before)
+    (policy,) = store.root.rglob(POLICY)
+    assert {path.stat().st_mode & 0o777 for path in policy.parent.glob("[!.]*")} == {0o664}
