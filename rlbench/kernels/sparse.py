@@ -89,8 +89,9 @@ def _product(
 
 @inline
 def blocks(arguments: Pointer, width: int, epilogue: str) -> int:
-    """`step` is that between the result's rows, or zero if they overlap or are unevenly apart.
+    """Arguments: the three matrices (`out` with `beside` second), the start, then the sizes.
 
+    `step` is that between the result's rows, or zero if they overlap or are unevenly apart.
     With `in_place`, a block's rows of the left factor can be read where they lie.
     """
     height, columns, depth = arguments[SIZES + 1], arguments[SIZES + 2], arguments[SIZES + 3]

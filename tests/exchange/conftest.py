@@ -10,11 +10,6 @@ _projects = itertools.count()
 
 
 @pytest.fixture
-def store(tmp_path):
-    return Store(tmp_path / "store")
-
-
-@pytest.fixture
 def other_store(tmp_path):
     return Store(tmp_path / "other")
 
