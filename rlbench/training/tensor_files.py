@@ -15,4 +15,5 @@ def write_tensors(path: Path, tensors: dict[str, Tensor], header: dict[str, str]
         save_file(tensors, path, header)
     except SafetensorError as error:
         raise OSError(str(error).rpartition("error: ")[2]) from error
-    path.chmod(mode)
+    if path.stat().st_mode != mode:  # A filesystem without permissions may refuse any chmod.
+        path.chmod(mode)

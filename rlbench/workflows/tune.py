@@ -38,19 +38,22 @@ FOLDER = ".tuning"
 """Inside the store, where its runs lie too deep for any table to find them."""
 FIRST_SEARCH_SEED = 1_000_001
 """Far from the seeds that people ask for, so that their later runs are unseen too."""
+START = "starting settings"
 MOST_TRIALS = 10_000
 MOST_SEARCH_SEEDS = 100
 
 
 @dataclass(frozen=True)
 class Tuned:
-    """What a search found. Printing it shows the winners' scores on unseen seeds."""
+    """What a search found. Printing it shows the scores before and after, on unseen seeds."""
 
     preset: Path
     winners: "dict[str, Winner]"
     """By environment."""
     runs: list[Run]
     """The winners on the unseen seeds."""
+    starting_runs: list[Run]
+    """The starting settings on the same seeds."""
     scoring: Scoring
     store: Store
 
@@ -67,7 +70,8 @@ class Tuned:
             f"{won.bad} bad, with {with_settings('', won.settings)[1:-1].replace(',', ', ')}."
             for env, won in self.winners.items()
         ]
-        grid = score_grid(self.store, versions(self.runs), self.scoring, self.winners)
+        columns = [*versions(self.starting_runs), *versions(self.runs)]
+        grid = score_grid(self.store, columns, self.scoring, self.winners)
         return score_table(grid, "markdown", notes)
 
 
@@ -94,7 +98,8 @@ def tune(
     """Search an algorithm's settings on each environment, and write the winners as a preset.
 
     The arguments are the options of `rlbench tune`. The same call again resumes, and one with more
-    `trials` goes on. Each winner is then scored on `seeds`, which the search never saw.
+    `trials` goes on. Each winner is then scored beside the starting settings on `seeds`, which the
+    search never saw.
     """
     if not (find_spec("optuna") and find_spec("tomli_w")):
         raise UserError('Tuning needs an extra: pip install "rlbench-harness[tune]"')
@@ -115,7 +120,7 @@ def tune(
     name = Path(algorithm).stem
     path = Path(output or f"{name}-tuned.toml")
     earlier_preset(path, name)
-    winners, scored = {}, list[Run]()
+    winners, before, after = {}, list[Run](), list[Run]()
     with LocalExecutor(workers) as executor:
         groups = plan(requests, executor.call)
         source = groups[0].source
@@ -134,11 +139,15 @@ def tune(
                 winners[base.env] = won
                 write_preset(path, name, base.env_id, won.settings, base.config)
                 best = replace(base, label=f"{name}:{path.stem}", config=base.config | won.settings)
-                final = replace(group, runs=[replace(best, seed=seed) for seed in unseen])
-                jobs = deal([final], Options(study.root), executor.capacity, None)
+                start, final = (
+                    replace(group, runs=[replace(one, seed=seed) for seed in unseen])
+                    for one in (replace(base, label=START), best)
+                )
+                jobs = deal([final, start], Options(study.root), executor.capacity, None)
                 ended = Execution(study, timeout, None).train(executor, jobs, send=False)
-                scored += (ended[run.id] for run in final.runs)
-    return Tuned(path, winners, scored, scoring, store)
+                before += (ended[run.id] for run in start.runs)
+                after += (ended[run.id] for run in final.runs)
+    return Tuned(path, winners, after, before, scoring, store)
 
 
 def _search_seeds(count: int, unseen: tuple[int, ...]) -> list[int]:

@@ -122,8 +122,22 @@ def test_the_figure_is_the_one_that_the_preset_gives_on_unseen_seeds(cli, tmp_pa
     again = run(
         "ppo", "CartPole-v1", preset=preset, steps=1024, seeds=2, workers=1, results=results
     )
-    assert done.stdout.startswith(str(again)) and "never saw these seeds (1-2)" in done.stdout
+    untuned = run(
+        "ppo", "CartPole-v1", set={"hidden": 16}, steps=1024, seeds=2, workers=1, results=results
+    )
+    figures = re.compile(r"[\d.]+ ± [\d.]+ \(2 of 2\)").findall
+    assert figures(done.stdout) == [*figures(str(untuned)), *figures(str(again))] != []
+    assert "never saw these seeds (1-2)" in done.stdout
     assert again.runs[0].config["hidden"] == [16]
+
+
+def test_a_winner_that_is_worse_than_the_start_is_shown_to_be(search):
+    outcome = search("skill = [-0.5, -0.25]")
+    header, _, row, *_ = str(outcome).splitlines()
+    assert re.search(r"starting settings \| +steady:steady-tuned", header)
+    start, tuned = (float(mean) for mean in re.findall(r"(-?[\d.]+) ±", row))
+    assert (start, tuned) == pytest.approx((0, -0.25), abs=0.01)
+    assert re.search(r"\*\* \| +-0\.2", row)
 
 
 def test_bad_combinations_are_bad_trials(search, capsys):
