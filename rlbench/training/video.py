@@ -13,6 +13,8 @@ from rlbench.training.policy import Policy
 LONGEST_VIDEO = 2000
 """Frames for each episode."""
 USUAL_FPS = 30
+VIEW_ARGUMENTS = {"render_mode", "camera_name", "camera_id", "default_camera_config"}
+"""With one of these the user has chosen the view, and the policy may see it."""
 
 
 def has_display() -> bool:
@@ -39,6 +41,7 @@ def write_video(
             nonlocal frames
             if not (frames or "render_mode" in policy.task.env_args):  # The policy may see them.
                 _plain_pictures(env.unwrapped)
+            _follow_robot(env.unwrapped, policy)
             picture = np.asarray(env.render(), np.uint8)
             height, width = (size // 2 * 2 for size in picture.shape[:2])  # H.264 needs even sizes.
             if not frames:
@@ -62,6 +65,14 @@ def _plain_pictures(env: Any) -> None:
         model.light_castshadow[:] = model.vis.quality.offsamples = 0
 
 
+def _follow_robot(env: Any, policy: Policy) -> None:
+    """Gymnasium's default camera for MuJoCo stands still, and a good policy soon leaves it."""
+    if hasattr(env, "mujoco_renderer") and VIEW_ARGUMENTS.isdisjoint(policy.task.env_args):
+        for index in range(env.model.ncam):
+            if env.model.camera(index).name == "track":
+                env.mujoco_renderer.camera_id = index
+
+
 def show(policy: Policy, episodes: int, seed: int | None, fps: int | None) -> list[Episode]:
     """Plays in a window until the episodes end. Closing the window interrupts."""
     import pygame
@@ -69,6 +80,7 @@ def show(policy: Policy, episodes: int, seed: int | None, fps: int | None) -> li
     clock = pygame.time.Clock()
 
     def draw(env: Any) -> bool:
+        _follow_robot(env.unwrapped, policy)
         picture = pygame.surfarray.make_surface(np.asarray(env.render()).swapaxes(0, 1))
         window = pygame.display.get_surface() or pygame.display.set_mode(picture.get_size())
         window.blit(picture, (0, 0))
